@@ -5,6 +5,7 @@ python -m benchmarks.ct DATA WORK_DIR
 
 import sys
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,24 +38,36 @@ class FromTheFinder(Run):
 
 
 _COMPACT = as_measured("ct-compact")
-_LARGER = _COMPACT.changed(lambda plan: replace(plan, backbone="tf_efficientnetv2_b0.in1k"))
+_MIDDLE, _LARGER = (
+    _COMPACT.changed(partial(replace, backbone=backbone))
+    for backbone in ("mobilenetv2_100.ra_in1k", "tf_efficientnetv2_b0.in1k")
+)
 DESIGNS = {
     "ct-compact": (_COMPACT, Run),
     "ct-hybrid": (as_measured("ct-hybrid"), Run),
+    "mobilenetv2": (_MIDDLE, Run),
     "efficientnet": (_LARGER, Run),
     "efficientnet-from-finder": (_LARGER, FromTheFinder),
 }
 
 
+def held_out(design: str, fold: list[Case], work: Path) -> list[tuple[Case, np.ndarray]]:
+    """Each case that the fold leaves out, with its probabilities."""
+    recipe, run = DESIGNS[design]
+    stages = SliceStages(recipe, run(fold, work))
+    stages.run.begin(recipe)
+    samples = [s for case in fold if case.split == "test" for s in samples_of(case)]
+    answers = stages.classify(list(stages.stripped(samples)))[1]
+    return [(sample.case, answer) for sample, answer in zip(samples, answers, strict=True)]
+
+
 def cross_validate(design: str, cases: list[Case], work: Path) -> None:
-    (recipe, run), held, answers = DESIGNS[design], [], []
-    for number, fold in enumerate(folds(cases, FOLDS, 42)):
-        stages = SliceStages(recipe, run(fold, work / design / str(number)))
-        stages.run.begin(recipe)
-        samples = [s for case in fold if case.split == "test" for s in samples_of(case)]
-        held += [sample.case for sample in samples]
-        answers.append(stages.classify(list(stages.stripped(samples)))[1])
-    report(design, held, np.concatenate(answers)[:, 0])
+    answers = [
+        answer
+        for number, fold in enumerate(folds(cases, FOLDS, 42))
+        for answer in held_out(design, fold, work / design / str(number))
+    ]
+    report(design, [case for case, _ in answers], np.array([one[0] for _, one in answers]))
 
 
 def report(design: str, cases: list[Case], belief: np.ndarray) -> None:

@@ -19,7 +19,7 @@ from models.slice_reader import SliceReader
 from models.survey import Survey
 from worker.demo.phantom import SPACING, phantom_pixels
 
-BATCHES = (3, 64)
+BATCHES = (3, 16, 64)
 
 
 def timed(work: Callable[[], object], per: int = 1) -> tuple[float, str]:

@@ -3,7 +3,7 @@
 import ctypes
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
@@ -17,8 +17,13 @@ from models.bundle import Bundle
 from models.scan import Array
 
 Device = Literal["auto", "cpu", "cuda"]
-_CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
-_GPU_BATCH = 128
+Replay = Callable[[Array], list[Array]]
+_GPU_RUNTIMES = {
+    "models.cuda_runtime": ("onnx",),
+    "models.torch_runtime": ("torch", "timm", "onnx"),
+}
+CPU = "CPUExecutionProvider"
+_GPU_BATCHES = (2, 8, 32, 128)
 _OUT_OF_MEMORY = ("out of memory", "failed to allocate", "alloc_failed")
 
 
@@ -28,7 +33,7 @@ class DeviceUnavailableError(Exception):
 
 class Session(ABC):
     def __init__(self, device: Device) -> None:
-        self.device, self.batch = device, _GPU_BATCH
+        self.device, self.batch = device, _GPU_BATCHES[-1]
 
     @abstractmethod
     def run(self, *inputs: Array) -> list[Array]: ...
@@ -63,36 +68,51 @@ def _threads() -> ThreadPoolExecutor:
 
 
 class OnnxSession(Session):
-    def __init__(self, graph: bytes, gpu: bool = False) -> None:
-        options = ort.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        if gpu:
-            ort.preload_dlls()
-        self._session = ort.InferenceSession(graph, options, [_CUDA, _CPU] if gpu else [_CPU])
-        self._session.disable_fallback()
+    def __init__(self, graph: bytes) -> None:
+        super().__init__("cpu")
+        self._session = ort.InferenceSession(graph, quiet_options(), [CPU])
         self._inputs = [node.name for node in self._session.get_inputs()]
-        super().__init__("cuda" if _CUDA in self._session.get_providers() else "cpu")
 
     def run(self, *inputs: Array) -> list[Array]:
         return list(self._session.run(None, dict(zip(self._inputs, inputs, strict=True))))
 
 
+def quiet_options() -> ort.SessionOptions:
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    return options
+
+
+class CapturedSession(Session):
+    """Replays a CUDA graph. Batches are padded to a few sizes, each captured once."""
+
+    def __init__(self) -> None:
+        super().__init__("cuda")
+        self._replays: dict[tuple[int, ...], Replay] = {}
+
+    @abstractmethod
+    def _capture(self, shape: tuple[int, ...]) -> Replay: ...
+
+    def run(self, *inputs: Array) -> list[Array]:
+        (images,) = inputs
+        shape = (next(size for size in _GPU_BATCHES if size >= len(images)), *images.shape[1:])
+        if shape not in self._replays:
+            self._replays[shape] = self._capture(shape)
+        return self._replays[shape](images)
+
+
 def open_session(bundle: Bundle, name: str, device: Device) -> Session:
-    """On a GPU: through ONNX Runtime if it can, or else through torch if that is installed."""
-    gpu = device != "cpu" and has_gpu()
-    session: Session = OnnxSession(
-        bundle.graph(name), gpu and _CUDA in ort.get_available_providers()
-    )
-    if gpu and session.device == "cpu" and all(map(find_spec, ("torch", "timm", "onnx"))):
-        on_torch = import_module("models.torch_runtime").on_gpu(bundle, name)
-        session = cast(Session | None, on_torch) or session
-    if device == "cuda" and session.device != "cuda":
+    """On a GPU through the first runtime that is installed and can use it."""
+    for runtime, needs in _GPU_RUNTIMES.items() if device != "cpu" and has_gpu() else ():
+        if all(map(find_spec, needs)) and (session := import_module(runtime).on_gpu(bundle, name)):
+            return cast(Session, session)
+    if device == "cuda":
         raise DeviceUnavailableError(
             "device is set to cuda, but no GPU can be used; install the NVIDIA driver and "
             "the `gpu` extra, or set device to auto"
         )
-    return session
+    return OnnxSession(bundle.graph(name))
 
 
 def has_gpu() -> bool:

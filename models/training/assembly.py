@@ -43,15 +43,20 @@ _CONFIRM_ALL = Thresholds(picture_score=0, series_score=0, series_ml=0, type_pro
 def train_bundle(name: str, recipe: Recipe, run: Run, out: Path) -> Bundle:
     """The bundle has no evidence yet, so it gives no verdicts until `evaluate --record` has run."""
     run.begin(recipe)
-    if isinstance(recipe, SliceRecipe):
-        bundle = export_classifier(name, SliceStages(recipe, run), out)
+    stages = SliceStages(recipe, run) if isinstance(recipe, SliceRecipe) else Stages(recipe, run)
+    return assemble(name, stages, out)
+
+
+def assemble(name: str, stages: Stages | SliceStages, out: Path) -> Bundle:
+    if isinstance(stages, SliceStages):
+        bundle = export_classifier(name, stages, out)
     else:
-        stages = Stages(recipe, run)
         bundle = export_networks(name, stages, out)
         log.info("fitting the fusion")
-        bundle = add_fusion(bundle, *votes_of(bundle, stages), run.seed)
+        bundle = _add_fusion(bundle, *votes_of(bundle, stages), stages.run.seed)
     log.info("choosing thresholds")
-    return add_thresholds(bundle, run)
+    cases = [case for case in stages.run.cases if case.split == "val"]
+    return _amend(bundle, thresholds=fit_thresholds(read_all(open_reader(bundle), cases)))
 
 
 def export_classifier(name: str, stages: SliceStages, out: Path) -> Bundle:
@@ -109,16 +114,11 @@ def votes_of(bundle: Bundle, stages: Stages) -> tuple[Votes, Votes]:
     return votes("train"), votes("val")
 
 
-def add_fusion(bundle: Bundle, train: Votes, val: Votes, seed: int) -> Bundle:
+def _add_fusion(bundle: Bundle, train: Votes, val: Votes, seed: int) -> Bundle:
     fusion: nn.Module = fit_fusion(train, val, bundle.manifest.cnn_voters, seed)
     example = (torch.from_numpy(x[:2]) for x in (val.logits, val.radiomics, val.embedding))
     checksums = bundle.manifest.checksums | _save(bundle.folder, {FUSION: export(fusion, *example)})
     return _amend(bundle, checksums=checksums, thresholds=_CONFIRM_ALL)
-
-
-def add_thresholds(bundle: Bundle, run: Run) -> Bundle:
-    cases = [case for case in run.cases if case.split == "val"]
-    return _amend(bundle, thresholds=fit_thresholds(read_all(open_reader(bundle), cases)))
 
 
 def _amend(bundle: Bundle, **changes: object) -> Bundle:
