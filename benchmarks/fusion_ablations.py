@@ -21,7 +21,7 @@ from models.classes import TYPES
 from models.datasets.cases import FLAIR_MASKS, Case
 from models.ensemble import BRANCHES
 from models.lesion_reader import LesionReader
-from models.search import Search
+from models.search import Cut, Search
 from models.survey import Survey
 from models.training.assembly import votes_of
 from models.training.fusion import (
@@ -51,7 +51,7 @@ def votes_on(reader: LesionReader, cases: list[Case]) -> tuple[Votes, list[int]]
         for candidate in found[:1]:
             mask = np.zeros(survey.scan.pixels.shape, bool)
             mask[tuple(search.voxels(candidate).T)] = True
-            views.append(search.view(0, 0, mask))
+            views += search.views([Cut(0, 0, mask[0])])
     seen = reader.ensemble.members.opinions(views)
     return Votes(
         seen.logits, seen.radiomics, seen.embedding, np.array(labels), np.array(labels)

@@ -14,7 +14,7 @@ from benchmarks.eager import Eager
 from models.bundle import SHIPPED, SHIPPED_CT, Bundle
 from models.lesion_reader import LesionReader
 from models.scan import Scan
-from models.search import Search
+from models.search import Cut, Search
 from models.slice_reader import SliceReader
 from models.survey import Survey
 from worker.demo.phantom import SPACING, phantom_pixels
@@ -51,10 +51,9 @@ def check(cpu: LesionReader, gpu: LesionReader, scan: Scan) -> None:
 
 def time_ensemble(reader: LesionReader, scan: Scan) -> None:
     """Both sides start from crops in the host's memory, and end with answers and maps there."""
-    lesion, mask = reader.read(scan).lesions[0], np.zeros(scan.pixels.shape, bool)
-    mask[tuple(lesion.voxels.T)] = True
+    key = reader.read(scan).lesions[0].key_slices[0]
     search = Search(Survey(scan, reader.stripper), reader.finder)
-    view = search.view(0, scan.stored_index(0, lesion.key_slices[0].index), mask)
+    (view,) = search.views([Cut(0, scan.stored_index(0, key.index), scan.hung_slice(key.outline))])
     ensemble, eager = reader.ensemble, Eager(reader.bundle).cuda()
     features = []
     for member in eager.members:

@@ -44,7 +44,7 @@ class Plane:
     across: Array
     down: Array
 
-    @property
+    @cached_property
     def normal(self) -> Array:
         normal = np.cross(self.across, self.down)
         return np.asarray(normal / np.linalg.norm(normal))
@@ -95,11 +95,11 @@ class Frame:
             str(value).strip().upper() for keyword in keywords for value in self.values(keyword)
         }
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return int(self.first("Rows") or 0), int(self.first("Columns") or 0)
 
-    @property
+    @cached_property
     def echo_time(self) -> float | None:
         return self.first("EffectiveEchoTime", "EchoTime")
 
@@ -123,7 +123,8 @@ class Frame:
         """Real-world values, brighter for more signal, and NaN for padding."""
         stored = pixel_array(self.dataset, index=self.number and self.number - 1)
         slope, intercept = self.first("RescaleSlope") or 1.0, self.first("RescaleIntercept") or 0.0
-        values = stored.astype(np.float32) * np.float32(slope) + np.float32(intercept)
+        values = np.multiply(stored, slope, dtype=np.float32)
+        values += np.float32(intercept)
         if "MONOCHROME1" in self.words("PhotometricInterpretation"):
             values = -values
         padding = [*self.numbers("PixelPaddingValue"), *self.numbers("PixelPaddingRangeLimit")]

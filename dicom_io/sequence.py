@@ -82,7 +82,7 @@ def _description(frame: Frame) -> str:
     return _fold(text(frame.dataset, "SeriesDescription") or text(frame.dataset, "ProtocolName"))
 
 
-def check_is_acquisition(frame: Frame, by_name: bool = True) -> None:
+def check_is_acquisition(frame: Frame, by_name: bool = True, alone: bool = False) -> None:
     """Turn away localizers, and images computed from others."""
     description = _description(frame) if by_name else ""
     kinds = frame.words("ImageType", "FrameType")
@@ -94,6 +94,8 @@ def check_is_acquisition(frame: Frame, by_name: bool = True) -> None:
         )
     if "MOSAIC" in kinds:
         raise UnsuitableSeriesError(Unsuitable.UNSUPPORTED_SEQUENCE, "it is an echo-planar mosaic")
+    if alone and recognise(frame)[0] is Sequence.CT:
+        raise UnsuitableSeriesError(Unsuitable.LOCALIZER, "it is a single CT image")
 
 
 def recognise(frame: Frame) -> tuple[Sequence, str]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-import SimpleITK as sitk
 
 from dicom_io.frames import Array, Frame, Plane
 from dicom_io.unsuitable import Unsuitable, UnsuitableSeriesError
@@ -19,12 +18,13 @@ _NOT_MAGNITUDE = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY", "PHASE MAP"}
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """`image` is evenly spaced in patient coordinates, and sheared if the gantry was tilted.
+    """Evenly spaced slices. `affine` takes their indices to LPS, with a shear if they are tilted.
 
-    Its slice `k` is exactly `frames[k]`. Where gaps are uneven a frame stands more than once.
+    `pixels[k]` is exactly `frames[k]`. Where gaps are uneven a frame stands more than once.
     """
 
-    image: sitk.Image
+    pixels: Array
+    affine: Array
     frames: tuple[Frame, ...]
     gap_free: bool
     left_out: int
@@ -73,7 +73,7 @@ def build_stack(frames: Sequence[Frame], total: int) -> Stack:
     kept: list[Frame] = []
     for place in places:
         # Of several phases the last is the one with contrast in it.
-        frame = max(place, key=_time)
+        frame = max(place, key=_time) if place[1:] else place[0]
         try:
             pixels[len(kept)] = frame.pixels()
         except Exception:  # noqa: S112  each decoder has its own errors; the loss shows as a gap
@@ -84,23 +84,21 @@ def build_stack(frames: Sequence[Frame], total: int) -> Stack:
             Unsuitable.UNREADABLE, "its pixels are damaged or in an encoding that cannot be decoded"
         )
     pixels = pixels[: len(kept)]
-    missing = np.isnan(pixels)
-    if missing.any():
+    if np.isnan(pixels.min()):
+        missing = np.isnan(pixels)
         pixels[missing] = 0 if missing.all() else np.nanmin(pixels)
 
     origins = np.array([_plane(frame).origin for frame in kept])
     step, nearest, even = _even_steps(origins, normal)
     even = even or _touching(kept, origins @ normal)
     _check_size(len(nearest) * rows * columns)
-    image = sitk.GetImageFromArray(pixels if len(nearest) == len(kept) else pixels[nearest])
-    axes = np.array([_plane(kept[0]).across, _plane(kept[0]).down, step])
-    spacing = np.linalg.norm(axes, axis=1)
-    image.SetOrigin(origins[0].tolist())
-    image.SetSpacing(spacing.tolist())
-    image.SetDirection((axes.T / spacing).ravel().tolist())
+    affine, first = np.eye(4), _plane(kept[0])
+    affine[:3] = np.column_stack([step, first.down, first.across, first.origin])
     gap_free = even and len(kept) == len(places) and _same_phases(places)
-    order = range(len(kept)) if len(nearest) == len(kept) else nearest
-    return Stack(image, tuple(kept[i] for i in order), gap_free, total - len(kept))
+    left_out = total - len(kept)
+    if len(nearest) != len(kept):
+        pixels, kept = pixels[nearest], [kept[i] for i in nearest]
+    return Stack(pixels, affine, tuple(kept), gap_free, left_out)
 
 
 def _plane(frame: Frame) -> Plane:

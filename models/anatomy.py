@@ -130,7 +130,8 @@ def _mirror_normal(points: Array) -> Array:
     slopes = np.tan(np.radians(np.arange(-30, 31, 3)))
     normals = np.array([(1, yaw, roll) for yaw in slopes for roll in slopes[4:-4]])
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    mirrored = some - 2 * (normals @ some.T)[..., None] * normals[:, None]
-    overlap = grid[tuple(np.moveaxis(np.rint(mirrored / cell + reach).astype(int), 2, 0))].mean(1)
+    some, units = (some.T / cell).astype(np.float32), normals.astype(np.float32)
+    mirrored = (some[:, None] + reach) - 2 * (units @ some) * units.T[..., None]
+    overlap = grid[tuple(np.rint(mirrored).astype(np.int16))].mean(1)
     # A round skull mirrors onto itself many ways; then the scanner's own left is the best guess.
     return np.asarray(normals[np.argmax(overlap / overlap.max() + 0.1 * normals[:, 0])])

@@ -25,6 +25,11 @@ def group(probability: Array, cranium: Array, threshold: float) -> list[Candidat
 
     A tumour may grow through the skull base, so the cranium selects regions and never trims them.
     """
+    marked = np.flatnonzero(probability.max((1, 2)) > threshold)
+    if not len(marked):
+        return []
+    first, span = int(marked[0]), slice(marked[0], marked[-1] + 1)
+    probability, cranium = probability[span], cranium[span]
     labels, _ = ndimage.label(probability > threshold)
     found = []
     for label, (depth, *_) in enumerate(ndimage.find_objects(labels), 1):
@@ -37,5 +42,6 @@ def group(probability: Array, cranium: Array, threshold: float) -> list[Candidat
         core = region & (values > 0.5)
         outlines = core if core.sum((1, 2)).max() >= _SMALLEST_AREA else region
         if outlines.sum((1, 2)).max() >= _SMALLEST_AREA:
-            found.append(Candidate(depth.start, outlines, float(np.sum(values[region] ** 2))))
+            mass = float(np.sum(values[region] ** 2))
+            found.append(Candidate(first + depth.start, outlines, mass))
     return sorted(found, key=lambda candidate: -candidate.mass)

@@ -38,6 +38,10 @@ class Opinions:
     embedding: Array
     maps: list[Array]
 
+    def __getitem__(self, views: slice) -> "Opinions":
+        rows = self.logits[views], self.radiomics[views], self.embedding[views]
+        return Opinions(*rows, [maps[views] for maps in self.maps])
+
 
 @dataclass(frozen=True, eq=False)
 class Fused:

@@ -1,13 +1,15 @@
 """Reads a stripped head from top to bottom: find, classify, explain."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from models.bundle import Bundle, Thresholds
 from models.candidates import Candidate, group
 from models.classes import CLASSES, TYPES, TumourType
-from models.ensemble import BRANCHES, Ensemble, View, pool
+from models.ensemble import BRANCHES, Ensemble, Opinions, View, pool
 from models.findings import Findings, KeySlice, Lesion
 from models.lime import lime
 from models.measurement import measure
@@ -15,12 +17,20 @@ from models.preprocessing import lesion_box
 from models.reader import Explanation, Reader
 from models.runtime import Device
 from models.scan import Array, Scan
-from models.search import Search
+from models.search import Cut, Search
 from models.segmentation import Finder
 from models.survey import Survey
 
 MAX_CANDIDATES = 12
 _SLICES_PER_LESION = 3
+
+
+class _Examined(NamedTuple):
+    candidate: Candidate
+    voxels: Array
+    cuts: list[Cut]
+    views: list[View]
+    opinions: Opinions
 
 
 class LesionReader(Reader):
@@ -33,7 +43,7 @@ class LesionReader(Reader):
     def _read_head(self, survey: Survey, explanation: Explanation) -> Findings:
         search, skull = Search(survey, self.finder), survey.cranium.search_region
         found = group(search.lesion_probability, skull, self.bundle.manifest.thresholds.candidate)
-        judged = (self._classify(search, one, explanation) for one in found[:MAX_CANDIDATES])
+        judged = (self._classify(search, one, explanation) for one in self._examine(search, found))
         lesions = [lesion for lesion in judged if lesion]
         lesions.sort(
             key=lambda x: (x.confirmed, len(x.voxels) if x.confirmed else x.score), reverse=True
@@ -41,23 +51,27 @@ class LesionReader(Reader):
         probabilities = lesions[0].probabilities if lesions else _unremarkable(search, skull)
         return Findings(True, survey.cranium.covers_brain, tuple(lesions), probabilities)
 
-    def _classify(
-        self, search: Search, candidate: Candidate, explanation: Explanation
-    ) -> Lesion | None:
-        survey, voxels = search.survey, search.voxels(candidate)
-        scan, thresholds = survey.scan, self.bundle.manifest.thresholds
-        if not len(voxels):
-            return None
-        mask = np.zeros(scan.pixels.shape, bool)
-        mask[tuple(voxels.T)] = True
-        cuts = _key_cuts(scan, voxels)
-        views = [search.view(axis, index, mask) for axis, index in cuts]
-        opinions = self.ensemble.members.opinions(views)
+    def _examine(self, search: Search, found: list[Candidate]) -> Iterator[_Examined]:
+        """The ensemble reads the key cuts of all the candidates in one batch."""
+        placed = [(one, search.voxels(one)) for one in found[:MAX_CANDIDATES]]
+        chosen = [(one, at, _key_cuts(search.survey.scan, at)) for one, at in placed if len(at)]
+        if not chosen:
+            return
+        views = search.views([cut for *_, cuts in chosen for cut in cuts])
+        opinions, start = self.ensemble.members.opinions(views), 0
+        for candidate, voxels, cuts in chosen:
+            own, start = slice(start, start + len(cuts)), start + len(cuts)
+            yield _Examined(candidate, voxels, cuts, views[own], opinions[own])
+
+    def _classify(self, search: Search, one: _Examined, explanation: Explanation) -> Lesion | None:
+        candidate, voxels, cuts, views, opinions = one
+        survey, thresholds = search.survey, self.bundle.manifest.thresholds
+        scan = survey.scan
         fused = self.ensemble.fuse(opinions)
         weights = np.array(
             [
-                view.outline.sum() * (axis in scan.planes)
-                for view, (axis, _) in zip(views, cuts, strict=True)
+                view.outline.sum() * (cut.axis in scan.planes)
+                for view, cut in zip(views, cuts, strict=True)
             ]
         )
         pooled = pool(fused.log_probabilities, weights)
@@ -76,16 +90,17 @@ class LesionReader(Reader):
         heats = self.ensemble.grad_cam(opinions, likeliest, views)
         key_slices = []
         for number in np.argsort(rejected, kind="stable").tolist():
-            view, (axis, index) = views[number], cuts[number]
-            if scan.order[axis] == 0:
+            view, cut = views[number], cuts[number]
+            if scan.order[cut.axis] == 0:
                 if rejected[number] and not rejected.all():
                     heat = np.zeros(view.canvas.shape)  # any map would be scaled up to a hot spot
                 elif explanation == "lime":
                     heat = self._lime(view, likeliest)
                 else:
                     heat = heats[number]
-                heat, stored = survey.on_slice(axis, heat), scan.stored_index(axis, index)
-                key_slices.append(KeySlice(stored, mask[stored].copy(), heat / (heat.max() or 1)))
+                heat, outline = survey.on_slice(cut.axis, heat), scan.stored_slice(cut.lesion)
+                stored = scan.stored_index(cut.axis, cut.index)
+                key_slices.append(KeySlice(stored, outline.copy(), heat / (heat.max() or 1)))
 
         size = measure(scan, key_slices[0].outline, len(voxels))
         volume_ml = size.volume_ml if size else None
@@ -124,16 +139,18 @@ def is_confirmed(score: float, volume_ml: float | None, kind: str, thresholds: T
     return score >= thresholds.series_score and volume_ml >= smallest
 
 
-def _key_cuts(scan: Scan, voxels: Array) -> list[tuple[int, int]]:
-    """(upright axis, index) of the widest cuts: one in each sharp plane, or several in one."""
-    cuts = []
+def _key_cuts(scan: Scan, voxels: Array) -> list[Cut]:
+    """The widest cuts: one in each sharp plane, or several in one."""
+    cuts, mask = [], np.zeros(scan.pixels.shape, bool)
+    mask[tuple(voxels.T)] = True
     for axis in dict.fromkeys((scan.order.index(0), *scan.planes)):
         areas = np.bincount(voxels[:, scan.order[axis]])
         indices = [scan.stored_index(axis, stored) for stored in range(len(areas))]
         widest = np.lexsort((np.array(indices), -areas))[
             : _SLICES_PER_LESION if scan.planes == (axis,) else 1
         ]
-        cuts += [(axis, indices[i]) for i in widest if areas[i] >= areas.max() / 3]
+        kept = (indices[i] for i in widest if areas[i] >= areas.max() / 3)
+        cuts += [Cut(axis, index, scan.cuts(axis, mask)[index].copy()) for index in kept]
     return cuts
 
 

@@ -1,5 +1,7 @@
 """A surveyed scan under the finder. Each cut is read once, when it is first needed."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +17,15 @@ from models.survey import Survey
 _HINT = 0.1
 _GLANCE_MM = 5.3
 _CLOSE_MM = 8.0
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """Cut `index` across upright `axis`, and the mask of a lesion on it."""
+
+    axis: int
+    index: int
+    lesion: Array
 
 
 class Search:
@@ -78,17 +89,26 @@ class Search:
             points.append(np.insert(np.argwhere(inside), 0, index, axis=1))
         return self.survey.scan.stored_points(self.survey.axis, np.concatenate(points))
 
-    def view(self, axis: int, index: int, mask: Array) -> View:
-        """Cut `index` across upright `axis`, where `mask` is the lesion in the input's shape."""
-        canvases = self.survey.canvases(axis)
-        drawn = canvases.box.take(self.survey.scan.cuts(axis, mask)[index], SIZE)
-        outline = drawn >= drawn.max() / 2
-        read, offset = divmod(index, self.survey.indices.step)
-        if axis == self.survey.axis and not offset and read in self.marks:
-            canvas, marks = self.survey.drawn[read], self.marks[read]
-            inside = self.survey.cranium.probability[read] > 0.5
-        else:
-            canvas = canvases[index]
-            (marks,) = self._finder.find([canvas])
-            inside = self.survey.stripper.strip([canvas])[0] > 0.5
-        return View(canvas, inside, outline, marks)
+    def views(self, cuts: Sequence[Cut]) -> list[View]:
+        """Cuts that the search has not read go through the networks together."""
+        survey, step = self.survey, self.survey.indices.step
+        seen = {
+            (survey.axis, read * step): (
+                survey.drawn[read],
+                survey.cranium.probability[read],
+                marks,
+            )
+            for read, marks in self.marks.items()
+        }
+        if unread := sorted({(cut.axis, cut.index) for cut in cuts} - seen.keys()):
+            drawn = [survey.canvases(axis)[index] for axis, index in unread]
+            answers = zip(
+                drawn, survey.stripper.strip(drawn), self._finder.find(drawn), strict=True
+            )
+            seen.update(zip(unread, answers, strict=True))
+        views = []
+        for cut in cuts:
+            canvas, inside, marks = seen[cut.axis, cut.index]
+            share = survey.canvases(cut.axis).box.take(cut.lesion, SIZE)
+            views.append(View(canvas, inside > 0.5, share >= share.max() / 2, marks))
+        return views

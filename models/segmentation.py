@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy.special import expit, softmax
 
@@ -68,6 +69,6 @@ class Finder:
 
 def _marks(logits: Array, kinds: Array) -> list[Marks]:
     return [
-        Marks(expit(resize(logit[0], SIZE, SIZE)), kind)
+        Marks(1 / (1 + cv2.exp(-resize(logit[0], SIZE, SIZE))), kind)
         for logit, kind in zip(logits, kinds, strict=True)
     ]

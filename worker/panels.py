@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
@@ -91,15 +92,19 @@ def exhibits_of(
 
 
 def pack(exhibits: Exhibits) -> bytes:
+    """As `np.savez_compressed` would, but at the fastest level."""
+    arrays = {
+        "layers": [panel.layers for panel in exhibits.panels],
+        "orientations": [panel.orientation for panel in exhibits.panels],
+        "labels": exhibits.labels,
+        "labelled": [image.model_dump_json() for image in exhibits.labelled],
+        "slice_mm": exhibits.slice_mm,
+    }
     buffer = BytesIO()
-    np.savez_compressed(
-        buffer,
-        layers=[panel.layers for panel in exhibits.panels],
-        orientations=[panel.orientation for panel in exhibits.panels],
-        labels=exhibits.labels,
-        labelled=[image.model_dump_json() for image in exhibits.labelled],
-        slice_mm=exhibits.slice_mm,
-    )
+    with ZipFile(buffer, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, values in arrays.items():
+            with archive.open(f"{name}.npy", "w") as file:
+                np.save(file, np.asarray(values))
     return buffer.getvalue()
 
 

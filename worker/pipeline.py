@@ -22,12 +22,10 @@ from models.classes import Modality
 from models.ct import in_brain_window
 from models.files import FileTooLargeError, UnreadableFileError, read_scan
 from models.findings import Lesion
-from models.nifti import scan_of
 from models.reader import Explanation
 from models.readers import Readers
 from models.scan import Array, Scan
 from models.verdict import Doubt, decide
-from worker.digests import content_digest
 from worker.panels import Exhibits, exhibits_of
 from worker.result import LesionResult, Result, SourceImage
 from worker.rules import SequenceRule
@@ -40,12 +38,12 @@ Locate = Callable[[int], SourceImage]
 
 @dataclass(frozen=True)
 class Analysis:
-    """`header` is the reference image's, and `pixels` a digest of the volume that was read."""
+    """`header` is the reference image's, `pixels` the volume as stored, `scan` as read."""
 
     result: Result
     exhibits: Exhibits = field(default_factory=Exhibits)
     header: Dataset = field(default_factory=Dataset)
-    pixels: str = ""
+    pixels: Array | None = None
     scan: Scan | None = None
 
     def amended(self, **changes: Any) -> "Analysis":
@@ -73,12 +71,9 @@ class Pipeline:
             typical = chosen[len(chosen) // 2]
             known = self._from_header(typical, stated)
             if stated is None:
-                check_is_acquisition(typical, by_name=not self._ruled(typical))
-                if known.result.sequence is Sequence.CT and len(chosen) == 1:
-                    raise UnsuitableSeriesError(Unsuitable.LOCALIZER, "it is a single CT image")
+                check_is_acquisition(typical, not self._ruled(typical), alone=len(chosen) == 1)
             stack = build_stack(chosen, max(len(frames), len(series.instances)) + series.damaged)
-            scan = scan_of(stack.image)
-            known = replace(known, pixels=content_digest(scan.pixels.data))
+            scan, known = Scan(stack.pixels, stack.affine), replace(known, pixels=stack.pixels)
             known = known.amended(images_left_out=stack.left_out)
             analysis = self._examine(
                 known, scan, stack.gap_free, lambda i: _image(stack.frames[i], i)
@@ -174,7 +169,8 @@ def as_read(scan: Scan, sequence: Sequence) -> Scan:
 def read_volume(paths: Iterable[Path]) -> Scan:
     """A series' main stack, whatever its sequence."""
     frames = main_frames(Series.read(list(paths)).frames())
-    return scan_of(build_stack(frames, len(frames)).image)
+    stack = build_stack(frames, len(frames))
+    return Scan(stack.pixels, stack.affine)
 
 
 def _image(frame: Frame, index: int) -> SourceImage:

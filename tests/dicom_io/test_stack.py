@@ -4,7 +4,6 @@ from io import BytesIO
 import numpy as np
 import pydicom
 import pytest
-import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
@@ -14,7 +13,7 @@ from dicom_io.frames import frames_of
 from dicom_io.series import Series
 from dicom_io.stack import build_stack, main_frames
 from dicom_io.unsuitable import UnsuitableSeriesError
-from models.nifti import scan_of
+from models.scan import Scan
 from tests.support.instances import as_new_series, changed, enhanced, repainted, series_of
 
 VOLUME = np.random.default_rng(0).integers(1, 4000, (14, 6, 8))
@@ -26,7 +25,11 @@ def stack_of(datasets):
 
 
 def pixels_of(stack):
-    return sitk.GetArrayFromImage(stack.image)
+    return stack.pixels
+
+
+def scan_of(stack):
+    return Scan(stack.pixels, stack.affine)
 
 
 def more(datasets, **attributes):
@@ -51,7 +54,7 @@ def test_every_voxel_keeps_its_place(angles, spacing, tilt, backwards, one_file,
     datasets = series_of(VOLUME, affine, SliceThickness=99, SpacingBetweenSlices=0.1)
     random.shuffle(datasets)
     stack = stack_of(enhanced(datasets) if one_file else changed(datasets, InstanceNumber=1))
-    scan = scan_of(stack.image)
+    scan = scan_of(stack)
     indices = np.insert(np.indices(scan.pixels.shape).reshape(3, -1), 3, 1, axis=0)
     original = np.linalg.solve(affine, scan.affine @ indices)[:3]
     assert np.abs(original - np.rint(original)).max() < 0.01
@@ -70,7 +73,7 @@ def test_a_lost_slice_is_a_gap_and_the_others_stay_where_they_were(damage):
         del datasets[6][damage]
     stack = stack_of(datasets)
     assert not stack.gap_free
-    assert abs(stack.image.GetSpacing()[2]) == pytest.approx(5)
+    assert scan_of(stack).spacing[0] == pytest.approx(5)
     assert (np.delete(pixels_of(stack), 6, 0) == np.delete(VOLUME, 6, 0)).all()
 
 
@@ -114,7 +117,7 @@ def test_a_sphere_is_the_same_at_any_gantry_tilt():
         affine[1:3, 1] = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
         places = np.tensordot(affine[:3, :3], np.indices((60, 60, 60)), 1).T + affine[:3, 3]
         sphere = np.linalg.norm(places - (4, -3, 2), axis=-1).T < 15
-        scan = scan_of(stack_of(series_of(sphere, affine)).image)
+        scan = scan_of(stack_of(series_of(sphere, affine)))
         voxels = np.argwhere(scan.pixels)
         assert voxels.mean(0) @ scan.steps + scan.affine[:3, 3] == pytest.approx(
             (4, -3, 2), abs=0.1
@@ -134,6 +137,6 @@ def test_a_tilted_ct_with_uneven_gaps_keeps_every_slice_in_place(data):
     assert set(stack.frames) == set(frames)
     for frame in frames:
         own = [k for k, other in enumerate(stack.frames) if other is frame]
-        places = [stack.image.TransformIndexToPhysicalPoint((0, 0, k)) for k in own]
+        places = [stack.affine[:3] @ (k, 0, 0, 1) for k in own]
         assert np.linalg.norm(places - frame.plane.origin, axis=1).min() < 0.6
     assert np.percentile(pixels_of(stack), 30) == pytest.approx(-1000, abs=30)

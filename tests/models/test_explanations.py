@@ -7,7 +7,7 @@ from benchmarks.eager import Eager
 from models.datasets.loading import read_cases
 from models.ensemble import Opinions
 from models.preprocessing import lesion_crop
-from models.search import Search
+from models.search import Cut, Search
 from models.survey import Survey
 
 
@@ -20,7 +20,7 @@ def case(data):
 def view(reader, case):
     scan = case.scan()
     search = Search(Survey(scan, reader.stripper), reader.finder)
-    return search.view(0, 0, case.mask(case.lesion_mask, scan))
+    return search.views([Cut(0, 0, case.mask(case.lesion_mask, scan)[0])])[0]
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from dicom_io.series import MAX_IMAGES
 from models.files import read_scan
 from models.scan import Scan
 from tests.support.instances import changed, enhanced, repainted, restored, save, series_of, small
-from worker.pipeline import Pipeline
+from worker.pipeline import Pipeline, read_volume
 from worker.reporting.pages import OUTLINE, draw_pages
 from worker.rules import SequenceRule
 
@@ -97,12 +97,8 @@ def test_left_is_left_however_it_was_stored(
 
 @pytest.mark.parametrize("order", [(1, 0, 2), (2, 1, 0)], ids=["coronal", "sagittal"])
 def test_a_3d_series_reads_alike_in_any_plane(order, pipeline, data, tmp_path):
-    from dicom_io.series import Series
-    from dicom_io.stack import build_stack
-    from models.nifti import scan_of
-
     paths = list((data / "dicom/tumour-3d-t1c").iterdir())
-    scan = restored(scan_of(build_stack(Series.read(paths).frames(), 0).image), order, [0])
+    scan = restored(read_volume(paths), order, [0])
     first = pipeline.analyse_series(paths).result.lesions[0]
     other = analysed(pipeline, series_of(scan.pixels, scan.affine), tmp_path).result.lesions[0]
     assert (other.side, other.tumour_type) == (first.side, first.tumour_type)

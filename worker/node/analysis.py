@@ -14,7 +14,7 @@ from worker.db import audit, counts, watch
 from worker.db.database import lock_study
 from worker.db.queue import schedule_report, still_held
 from worker.db.tables import Instance, Job, Series, StoredResult
-from worker.digests import digest, fingerprint
+from worker.digests import content_digest, digest, fingerprint
 from worker.node.context import Node
 from worker.node.retention import expiry
 from worker.panels import pack
@@ -47,13 +47,14 @@ def analyse(node: Node, pipeline: Pipeline, job: Job) -> None:
     else:
         analysis = pipeline.analyse_series(paths)
     result, details = analysis.result, details_of(analysis.header)
+    pixels = "" if analysis.pixels is None else content_digest(analysis.pixels.data)
     stored = StoredResult(
         series_id=series.id,
         fingerprint=fingerprint((i.digest for i in instances), result.model, result.mode),
         patient_id=digest(text(analysis.header, "PatientID")),
         patient=digest(patient_of(analysis.header)),
         details=digest(details),
-        images=digest(details, result.sequence, analysis.pixels),
+        images=digest(details, result.sequence, pixels),
         scanner=scanner_of(analysis.header),
         outcome=result.outcome,
         content=result.model_dump(mode="json"),

@@ -191,9 +191,9 @@ def overlay(layers: Array, outline: bool, heat: bool) -> Array:
     grey, mask, strength = (np.ascontiguousarray(layers[..., i]) for i in range(3))
     pixels = np.dstack([grey] * 3)
     if heat:
-        colours = cv2.applyColorMap(strength, cv2.COLORMAP_PLASMA)[..., ::-1]
-        opacity = np.clip(strength[..., None] / 255 - 0.15, 0, 0.5)
-        pixels = (pixels * (1 - opacity) + colours * opacity).astype(np.uint8)
+        colours = cv2.cvtColor(cv2.applyColorMap(strength, cv2.COLORMAP_PLASMA), cv2.COLOR_BGR2RGB)
+        opacity = np.clip(strength / np.float32(255) - 0.15, 0, 0.5)
+        pixels = cv2.blendLinear(pixels, colours, 1 - opacity, opacity)
     if outline:
         contours, _ = cv2.findContours(
             (mask > 127).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
