@@ -1,4 +1,4 @@
-"""The sockets under pynetdicom: prompt, bounded in time and memory, and deaf to port probes."""
+"""The sockets under pynetdicom: prompt, bounded in time, and deaf to port probes."""
 
 import socket
 import ssl
@@ -6,7 +6,6 @@ from typing import Any
 
 import structlog
 from pynetdicom import evt
-from pynetdicom.association import Association
 from pynetdicom.transport import ThreadedAssociationServer
 
 log = structlog.get_logger()
@@ -52,28 +51,3 @@ def tune(event: evt.Event) -> None:
     if connection and connection.socket:
         connection.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.socket.settimeout(_STALL_SECONDS)
-
-
-class BoundedReader:
-    """Reads for an association, and drops the bytes of a data set that outgrows `limit`."""
-
-    def __init__(self, association: Association, limit: int) -> None:
-        connection = association.dul.socket
-        assert connection is not None and connection.socket is not None
-        self._socket, self._dimse, self._limit = connection.socket, association.dimse, limit
-        self.overflowed = False
-        connection.recv = self._read  # type: ignore[method-assign,assignment]
-
-    def _read(self, size: int) -> bytearray:
-        message = self._dimse.message
-        if size > 2 * MAX_PDU or (message and message.encoded_command_set.tell() > MAX_PDU):
-            raise OSError("the peer ignores the negotiated PDU size")
-        if message and message.data_set and message.data_set.tell() > self._limit:
-            self.overflowed = True
-            message.data_set.seek(0)
-            message.data_set.truncate()
-        buffer, filled = bytearray(size), 0
-        with memoryview(buffer) as view:
-            while filled < size and (count := self._socket.recv_into(view[filled:])):
-                filled += count
-        return buffer if filled == size else buffer[:filled]

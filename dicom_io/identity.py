@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from pydicom import Dataset, dcmread
+from pydicom import Dataset, config, dcmread
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from dicom_io.unsuitable import InstanceTooLargeError
 
+# By default pydicom checks each value that it reads, only to warn.
+config.settings.reading_validation_mode = config.IGNORE
 MAX_INSTANCE_BYTES = 1 << 30
 _KEYWORDS = [
     "SOPInstanceUID",

@@ -6,19 +6,18 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import structlog
-from pydicom import Dataset
 from pynetdicom import AE, _config, evt
 from pynetdicom.association import Association
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
-from dicom_io.connection import MAX_PDU, BoundedReader, Server, tune
+from dicom_io.connection import MAX_PDU, Server, tune
+from dicom_io.dimse import Responder
 from dicom_io.peers import Sender
-from dicom_io.reactor import stop_polling
-from dicom_io.storage import Origin, Store, is_admitted, receive
+from dicom_io.reactor import divert_data, stop_polling
+from dicom_io.storage import Origin, Receipt, Store, is_admitted, receive
 
 log = structlog.get_logger()
 _CALLING_TITLE_NOT_RECOGNISED = (0x01, 0x01, 0x03)
-_HIGH_PRIORITY = 1
 
 
 class Listener:
@@ -56,10 +55,14 @@ class Listener:
             association.abort(block=False)
 
     def _open(self, event: evt.Event) -> None:
+        association = event.assoc
+
+        def store(content: bytes | None, urgent: bool) -> Receipt:
+            return receive(self._store, content, self._origins[association], urgent)
+
         tune(event)
-        stop_polling(event.assoc)
-        reader = BoundedReader(event.assoc, self._store.max_bytes)
-        event.assoc.bind(evt.EVT_C_STORE, self._receive, [reader])
+        stop_polling(association)
+        divert_data(association, Responder(association, self._store.max_bytes, store).take)
 
     def _admit(self, event: evt.Event) -> None:
         peer = event.assoc.requestor
@@ -74,17 +77,6 @@ class Listener:
     def _refused(self, event: evt.Event) -> None:
         log.warning("too many associations", address=event.assoc.requestor.address)
         self._store.count_refusal("too_many_associations")
-
-    def _receive(self, event: evt.Event, reader: BoundedReader) -> Dataset:
-        content = None if reader.overflowed else event.encoded_dataset()
-        reader.overflowed = False
-        urgent = getattr(event.request, "Priority", None) == _HIGH_PRIORITY
-        receipt = receive(self._store, content, self._origins[event.assoc], urgent)
-        response = Dataset()
-        response.Status = receipt.status
-        if receipt.comment:
-            response.ErrorComment = receipt.comment
-        return response
 
     def _end(self, event: evt.Event) -> None:
         if origin := self._origins.pop(event.assoc, None):

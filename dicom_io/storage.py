@@ -12,7 +12,7 @@ from dicom_io.peers import Sender
 from dicom_io.unsuitable import InstanceTooLargeError
 
 log = structlog.get_logger()
-SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
+SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND, UNEXPECTED = 0x0000, 0xA700, 0xC000, 0xC211
 
 
 class CannotStoreError(Exception):
@@ -71,3 +71,6 @@ def receive(store: Store, content: bytes | None, origin: Origin, urgent: bool = 
         transient = isinstance(error, CannotStoreError)
         store.count_refusal("out_of_resources" if transient else "too_large")
         return Receipt(OUT_OF_RESOURCES if transient else CANNOT_UNDERSTAND, str(error)[:64])
+    except Exception as error:  # one instance must not end its association
+        log.error("instance refused", sender=str(origin), cause=type(error).__name__)
+        return Receipt(UNEXPECTED, "the instance could not be stored")

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from worker import start_up
 from worker.cli.options import (
     Config,
     Device,
@@ -50,6 +51,7 @@ def analyse(
     as_json: Json = False,
 ) -> None:
     """Analyse files as the node would."""
+    start_up.begin()
     settings = settings_from(config, model=model, device=device)
     for path in paths:
         if not Path(path).exists():
@@ -75,6 +77,7 @@ def analyse(
         # Loaded now, so that a bad bundle is an error and no result's time includes the loading.
         for modality in {item.modality(stated) for item in inputs}:
             pipeline.readers[modality]
+    start_up.end()
     for item in with_progress(inputs, "Analysing"):
         analysis = analyse_input(pipeline, item, Sequence(stated) if stated else None)
         result = analysis.result

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
 import typer
 
+from worker import start_up
+
 if TYPE_CHECKING:
     from worker.node.context import Node
     from worker.settings import Settings
@@ -101,9 +103,11 @@ def settings_from(config: Path | None, **flags: Any) -> "Settings":
 def existing_node(
     config: Path | None, data_dir: Path | None, create: bool = False, **flags: Any
 ) -> "Node":
+    start_up.begin()
     from worker.db.database import DatabaseError
     from worker.node.context import Node
 
+    start_up.end()
     settings = settings_from(config, data_dir=data_dir, **flags)
     with explained(DatabaseError, OSError):
         if not (create or (settings.data_dir / "spool").is_dir()):

@@ -45,6 +45,10 @@ class Database:
         if self._sqlite:
             event.listen(self.engine, "connect", _prepare_sqlite)
 
+    @property
+    def has_one_writer(self) -> bool:
+        return self._sqlite
+
     def read(self) -> Session:
         return Session(self.engine)
 
@@ -52,7 +56,7 @@ class Database:
     def write(self) -> Iterator[Session]:
         with self._turn, Session(self.engine, expire_on_commit=False) as session, session.begin():
             if self._sqlite:
-                session.execute(text("BEGIN IMMEDIATE"))
+                session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             yield session
 
     def scrub(self) -> None:

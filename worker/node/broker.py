@@ -24,6 +24,7 @@ def embedded_command(settings: Settings) -> list[str]:
         "unixsocketperm": 600,
         "save": "",
         "loglevel": "nothing",
+        "hz": 2,
     }
     return [
         str(get_binary_path()),

@@ -3,6 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from io import BytesIO
 
 import structlog
@@ -14,10 +15,12 @@ from dicom_io.identity import Identity, NotDicomError, read_identity
 from dicom_io.storage import CannotStoreError, Origin
 from worker.db import counts
 from worker.db.arrivals import Arrival, add_instance, hold_series, known_copy
+from worker.db.grouping import GroupedWriter
 from worker.db.tables import Hold, Job, State
 from worker.digests import content_digest, digest
 from worker.logs import describe
 from worker.node.context import Node
+from worker.node.spool import new_name
 from worker.node.triage import keywords_for, triage
 
 log = structlog.get_logger()
@@ -30,25 +33,29 @@ class Intake:
         self._sent: dict[Origin, Counter[str]] = defaultdict(Counter)
         self._keywords = keywords_for(node.settings)
         self._refusals = Counter[str]()
+        self._rows = GroupedWriter(node.database)
+        self._files = ThreadPoolExecutor(node.settings.max_associations)
         self.max_bytes = node.settings.max_instance_mb << 20
 
     def store(self, content: bytes, origin: Origin, urgent: bool = False) -> Identity:
-        spool, checksum = self._node.spool, content_digest(content)
+        """The file goes to disk while its rows are prepared. They commit once it is there."""
+        spool, name = self._node.spool, new_name(".dcm")
         try:
             identity = read_identity(BytesIO(content), self._keywords, self.max_bytes)
         except NotDicomError:
             # It is kept, alone in a study of its own, where `jobs` shows it as unreadable.
-            identity = Identity(checksum, checksum, checksum)
+            own = content_digest(content)
+            identity = Identity(own, own, own)
         series_id = digest(identity.study_uid, identity.series_uid)
-        sorted_as = triage(self._node.settings, identity.header, origin, urgent)
         try:
             spool.check_space(len(content))
-            name = spool.write(series_id, content, ".dcm")
-            self._commit(
-                Arrival(
-                    identity, origin, sorted_as.priority, sorted_as.hold, series_id, checksum, name
-                )
+            written = self._files.submit(spool.write_as, series_id, name, content)
+            checksum = content_digest(content)
+            sorted_as = triage(self._node.settings, identity.header, origin, urgent)
+            arrival = Arrival(
+                identity, origin, sorted_as.priority, sorted_as.hold, series_id, checksum, name
             )
+            self._commit(arrival, written)
         except (OSError, SQLAlchemyError) as error:
             raise CannotStoreError(describe(error)) from error
         self._sent[origin][series_id] += 1
@@ -77,20 +84,25 @@ class Intake:
                 counts.add(session, cause, {"refusals": count})
             self._refusals[cause] -= count
 
-    def _commit(self, arrival: Arrival, first_try: bool = True) -> None:
+    def _commit(self, arrival: Arrival, written: Future[None], first_try: bool = True) -> None:
         unused: str | None = arrival.file
+
+        def record(session: Session) -> str | None:
+            nonlocal unused
+            replaced = self._record(session, arrival)
+            written.result()
+            unused = None  # a commit that seems to fail may have gone through, so both files stay
+            return replaced
+
         try:
-            with self._node.database.write() as session:
-                replaced = self._record(session, arrival)
-                # A commit that seems to fail may have gone through, so then both files stay.
-                unused = None
-            unused = replaced
+            unused = self._rows.write(record)
         except IntegrityError:  # another association created the study at the same moment
             if not first_try:
                 raise
             unused = None
-            self._commit(arrival, first_try=False)
+            self._commit(arrival, written, first_try=False)
         finally:
+            written.exception()
             self._node.spool.remove(arrival.series_id, [unused])
 
     def _record(self, session: Session, arrival: Arrival) -> str | None:

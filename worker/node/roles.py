@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 import structlog
 
+from worker import start_up
 from worker.logs import configure_logging, describe
 from worker.node.chores import repeat
 from worker.node.context import Node
@@ -36,6 +37,7 @@ class CannotStartError(Exception):
 
 
 def _ready() -> None:
+    start_up.end()
     repeat("the heartbeat", 1, lambda: os.write(1, b"ready\n"))
 
 
@@ -160,6 +162,7 @@ def _listening_on(settings: Settings, port: str) -> Iterator[tuple[str, int]]:
 
 
 def main(role: str) -> int:
+    start_up.begin()
     settings = Settings.model_validate_json(sys.stdin.read())
     configure_logging(settings.log_format, role=role)
     try:

@@ -29,20 +29,24 @@ class Spool:
 
     def write(self, series_id: str, content: bytes, suffix: str) -> str:
         """Write durably under a new name. A file counts only once the database names it."""
-        path = self.path(series_id, uuid4().hex + suffix)
+        name = new_name(suffix)
+        self.write_as(series_id, name, content)
+        return name
+
+    def write_as(self, series_id: str, name: str, content: bytes) -> None:
+        folder = self.root / series_id
         with suppress(FileExistsError):
-            path.parent.mkdir(0o700)
+            folder.mkdir(0o700)
             _sync(self.root)
         try:
-            with path.open("xb") as file:
+            with (folder / name).open("xb") as file:
                 file.write(content)
                 file.flush()
                 os.fdatasync(file.fileno())
-            _sync(path.parent)
+            _sync(folder)
         except OSError:
-            path.unlink(missing_ok=True)
+            self.remove(series_id, [name])
             raise
-        return path.name
 
     def remove(self, series_id: str, names: Iterable[str | None]) -> None:
         for name in filter(None, names):
@@ -59,6 +63,10 @@ class Spool:
                 path.unlink()
         with suppress(OSError):
             (self.root / series_id).rmdir()
+
+
+def new_name(suffix: str) -> str:
+    return uuid4().hex + suffix
 
 
 def _sync(folder: Path) -> None:
