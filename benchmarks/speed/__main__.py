@@ -1,6 +1,6 @@
 """Times each stage against its peer, in turn and on the same input.
 
-python -m benchmarks.speed DATA [receiving] [analysis] [node] [waits] [training]
+python -m benchmarks.speed DATA [receiving] [analysis] [node] [backlog] [waits] [training]
 
 `analysis` needs `pip install deepbet`. The GPU has its own command, `python -m benchmarks.gpu`.
 """
@@ -10,6 +10,6 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-for part in sys.argv[2:] or ("receiving", "analysis", "node", "waits", "training"):
+for part in sys.argv[2:] or ("receiving", "analysis", "node", "backlog", "waits", "training"):
     with tempfile.TemporaryDirectory() as scratch:
         import_module(f"benchmarks.speed.{part}").main(Path(sys.argv[1]).absolute(), Path(scratch))
