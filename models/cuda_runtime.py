@@ -12,7 +12,7 @@ from models.bundle import Bundle
 from models.runtime import CPU, CapturedSession, Replay, quiet_options
 from models.scan import Array
 
-_CUDA = "CUDAExecutionProvider"
+_CUDA, _MEMORY = "CUDAExecutionProvider", "cuda"
 _SETTINGS = {
     "enable_cuda_graph": 1,
     "prefer_nhwc": 1,
@@ -31,11 +31,13 @@ class CudaSession(CapturedSession):
         session = _on_cuda(in_half_precision(self._graph, shape))
         session.disable_fallback()
         padded, binding = np.zeros(shape, np.float32), session.io_binding()
-        slot = ort.OrtValue.ortvalue_from_numpy(padded, "cuda")
+        slot = ort.OrtValue.ortvalue_from_numpy(padded, _MEMORY)
         binding.bind_ortvalue_input(session.get_inputs()[0].name, slot)
         outputs = []
         for end in session.get_outputs():
-            outputs.append(ort.OrtValue.ortvalue_from_shape_and_type(end.shape, np.float32, "cuda"))
+            outputs.append(
+                ort.OrtValue.ortvalue_from_shape_and_type(end.shape, np.float32, _MEMORY)
+            )
             binding.bind_ortvalue_output(end.name, outputs[-1])
 
         def replay(images: Array) -> list[Array]:
@@ -43,7 +45,7 @@ class CudaSession(CapturedSession):
                 padded[:count], images = images, padded
             slot.update_inplace(np.ascontiguousarray(images))
             session.run_with_iobinding(binding)
-            return [output.numpy()[:count] for output in outputs]
+            return [output.numpy()[:count].copy() for output in outputs]
 
         return replay
 

@@ -12,10 +12,12 @@ from typing import Literal, cast
 
 import numpy as np
 import onnxruntime as ort
+import structlog
 
 from models.bundle import Bundle
 from models.scan import Array
 
+log = structlog.get_logger()
 Device = Literal["auto", "cpu", "cuda"]
 Replay = Callable[[Array], list[Array]]
 _GPU_RUNTIMES = {
@@ -24,6 +26,7 @@ _GPU_RUNTIMES = {
 }
 CPU = "CPUExecutionProvider"
 _GPU_BATCHES = (2, 8, 32, 128)
+_HALF_PRECISION_ERROR = 0.03
 _OUT_OF_MEMORY = ("out of memory", "failed to allocate", "alloc_failed")
 
 
@@ -72,6 +75,7 @@ class OnnxSession(Session):
         super().__init__("cpu")
         self._session = ort.InferenceSession(graph, quiet_options(), [CPU])
         self._inputs = [node.name for node in self._session.get_inputs()]
+        self.image_shape = self._session.get_inputs()[0].shape[1:]
 
     def run(self, *inputs: Array) -> list[Array]:
         return list(self._session.run(None, dict(zip(self._inputs, inputs, strict=True))))
@@ -103,16 +107,30 @@ class CapturedSession(Session):
 
 
 def open_session(bundle: Bundle, name: str, device: Device) -> Session:
-    """On a GPU through the first runtime that is installed and can use it."""
+    """On a GPU through the first runtime that can use it, and there agrees with the CPU."""
+    on_cpu = OnnxSession(bundle.graph(name))
     for runtime, needs in _GPU_RUNTIMES.items() if device != "cpu" and has_gpu() else ():
-        if all(map(find_spec, needs)) and (session := import_module(runtime).on_gpu(bundle, name)):
-            return cast(Session, session)
+        try:
+            if all(map(find_spec, needs)) and (gpu := import_module(runtime).on_gpu(bundle, name)):
+                check_agreement(gpu, on_cpu)
+                return cast(Session, gpu)
+        except Exception as error:  # drivers and their libraries fail in many ways
+            log.warning("GPU not used", network=name, runtime=runtime, cause=str(error)[:300])
     if device == "cuda":
         raise DeviceUnavailableError(
             "device is set to cuda, but no GPU can be used; install the NVIDIA driver and "
             "the `gpu` extra, or set device to auto"
         )
-    return OnnxSession(bundle.graph(name))
+    return on_cpu
+
+
+def check_agreement(session: Session, reference: OnnxSession) -> None:
+    """Several inputs in turn, since a CUDA graph that has gone wrong repeats an earlier answer."""
+    shape = [extent if isinstance(extent, int) else 128 for extent in reference.image_shape]
+    for images in np.random.default_rng(0).random((3, 2, *shape), np.float32):
+        for ours, right in zip(session.map(images), reference.map(images), strict=True):
+            if not np.abs(ours - right).max() <= _HALF_PRECISION_ERROR * np.abs(right).max():
+                raise DeviceUnavailableError("its answers differ from the CPU's")
 
 
 def has_gpu() -> bool:

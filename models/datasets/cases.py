@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -79,25 +80,29 @@ class Case:
         return hashlib.sha256(b"".join(digests)).hexdigest()[:10]
 
     def scan(self) -> Scan:
-        try:
+        with _naming(self.path):
             scan = self.read(self.path)
-        except (UnreadableFileError, FileTooLargeError) as error:
-            raise DataFolderError(f"{self.path}: {error}") from error
         return in_brain_window(scan) if self.modality == "ct" else scan
 
     def mask(self, path: Path, scan: Scan) -> Array:
         """The mask at `path`, on the grid of the case's `scan`."""
-        try:
+        with _naming(path):
             if is_nifti(path):
                 mask = _on_grid(read_scan(path), scan)
             else:
                 pixels = self.read_mask(path)[None]
                 mask = pixels > pixels.max() / 2
-        except (UnreadableFileError, FileTooLargeError) as error:
-            raise DataFolderError(f"{path}: {error}") from error
         if mask.shape != scan.pixels.shape:
             raise DataFolderError(f"{path} is not the size of {self.path}")
         return mask
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (UnreadableFileError, FileTooLargeError) as error:
+        raise DataFolderError(f"{path}: {error}") from error
 
 
 def _on_grid(mask: Scan, scan: Scan) -> Array:

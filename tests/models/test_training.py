@@ -5,11 +5,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from torch.nn.utils import parameters_to_vector
 
-from models.bundle import SHIPPED, SHIPPED_CT, Bundle
+from models.bundle import FINDER, SHIPPED, SHIPPED_CT, Bundle
 from models.datasets.loading import read_cases
 from models.evaluation.comparison import compare
 from models.evaluation.metrics import classification, mean_by_patient
+from models.networks.rebuild import rebuilt
 from models.training import loop
 from models.training.plans import Network
 from models.training.recipes import RECIPES
@@ -27,7 +29,9 @@ def few(data, tmp_path_factory):
     return cut_down(data, tmp_path_factory.mktemp("few"), 25)
 
 
-def test_a_recipe_trains_to_a_bundle_that_is_held_by_the_gate(data, few, tmp_path, monkeypatch):
+def test_a_recipe_trains_to_a_bundle_that_is_held_by_the_gate_and_can_be_tuned(
+    data, few, tmp_path, monkeypatch
+):
     monkeypatch.setitem(RECIPES, "toy", toy(RECIPES["neurotrustnet"]))
     arguments = ["train", "toy", "--data", few, "--out", tmp_path / "bundle", "--from-scratch"]
     assert command(*arguments).exit_code == 0
@@ -36,6 +40,13 @@ def test_a_recipe_trains_to_a_bundle_that_is_held_by_the_gate(data, few, tmp_pat
     (line,) = json_lines("analyse", data / "dicom/gbm-study/t1c", "--model", tmp_path / "bundle")
     assert line["model"].startswith("toy+")
     assert line["reason"] in ("model_not_validated", "not_head")
+
+    options = ["--from", tmp_path / "bundle", "--data", few, "--out", tmp_path / "tuned"]
+    assert command("train", *options).exit_code == 0
+    base, tuned = (Bundle.open(tmp_path / name) for name in ("bundle", "tuned"))
+    for name in (FINDER, *base.manifest.members):
+        before, after = (parameters_to_vector(rebuilt(b, name).parameters()) for b in (base, tuned))
+        assert 0 < (after - before).abs().max() < 0.01
 
 
 def test_weights_that_cannot_be_downloaded_stop_the_run(few, tmp_path, monkeypatch):
