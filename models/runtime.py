@@ -26,6 +26,8 @@ _GPU_RUNTIMES = {
 }
 CPU = "CPUExecutionProvider"
 _GPU_BATCHES = (2, 8, 32, 128)
+# CUDA graphs belong to the thread that captured them, and have one place for their input.
+_CARD = ThreadPoolExecutor(1)
 _HALF_PRECISION_ERROR = 0.03
 _OUT_OF_MEMORY = ("out of memory", "failed to allocate", "alloc_failed")
 
@@ -99,7 +101,9 @@ class CapturedSession(Session):
     def _capture(self, shape: tuple[int, ...]) -> Replay: ...
 
     def run(self, *inputs: Array) -> list[Array]:
-        (images,) = inputs
+        return _CARD.submit(self._replay, *inputs).result()
+
+    def _replay(self, images: Array) -> list[Array]:
         shape = (next(size for size in _GPU_BATCHES if size >= len(images)), *images.shape[1:])
         if shape not in self._replays:
             self._replays[shape] = self._capture(shape)

@@ -3,6 +3,7 @@
 import os
 import socket
 import subprocess
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -127,6 +128,25 @@ def test_a_poisonous_series_is_parked_and_holds_up_no_other(fault, t1c, tmp_path
         good, bad = node.settled(2)
     assert (good["outcome"], bad["reason"]) == ("tumour", "failed")
     assert bad["error"] == "its worker died or hung"
+
+
+def test_a_series_that_dies_beside_a_poisonous_one_is_tried_again_alone(tmp_path):
+    with started(tmp_path, "listen") as node:
+        storescu(node.port, *save(small(1) + small(1), tmp_path / "in"))
+    for file in (tmp_path / "node/spool").rglob("*.dcm"):
+        file.unlink()
+        os.mkfifo(file)
+    with started(tmp_path, "work", "--queue", "analyse", lease_seconds=2) as node:
+
+        def states():
+            return sorted(row["state"] for row in node.rows())
+
+        wait_for(lambda: states() == ["running", "running"])
+        node.child("analyse").kill()
+        wait_for(lambda: states() == ["pending", "running"])
+        time.sleep(4)  # long enough for the other lease to lapse, and for a free thread to look
+        assert states() == ["pending", "running"]
+        node.child("analyse").kill()
 
 
 def test_silent_and_slow_destinations_delay_no_other(t1c, tmp_path):

@@ -1,6 +1,7 @@
 """Claims and leases. The rows are the queue; a broker message only says that one may be due."""
 
 import time
+from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
 from uuid import uuid4
@@ -25,6 +26,7 @@ from worker.db.tables import (
 )
 
 W = TypeVar("W", bound=Work)
+Admits = Callable[[Work], bool]
 _NOW = bindparam("now", type_=Double)
 
 
@@ -67,15 +69,18 @@ def any_due(database: Database, kind: type[Work]) -> bool:
         return connection.scalar(_due(kind), {"now": time.time()}) is not None
 
 
-def claim(database: Database, kind: type[W], lease_seconds: float) -> W | None:
+def claim(
+    database: Database, kind: type[W], lease_seconds: float, admits: Admits = bool
+) -> W | None:
     """Take the most urgent due row. The attempt is counted now, in case it kills its worker."""
     now = time.time()
     with database.write() as session:
         locked = _due(kind).with_for_update(skip_locked=True, of=kind)
         work: W | None = session.scalar(locked, {"now": now})
-        if work:
-            work.state, work.token, work.due_at = State.RUNNING, uuid4().hex, now + lease_seconds
-            work.attempts += 1
+        if work is None or not admits(work):
+            return None
+        work.state, work.token, work.due_at = State.RUNNING, uuid4().hex, now + lease_seconds
+        work.attempts += 1
         return work
 
 

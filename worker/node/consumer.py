@@ -17,6 +17,7 @@ from worker.db.tables import Work, Worker
 from worker.logs import describe
 from worker.node.broker import DELIVER, celery_app, wake
 from worker.node.chores import repeat
+from worker.node.company import Company
 from worker.node.context import Node
 from worker.node.leases import run_next
 from worker.node.sweeper import start_sweeping
@@ -33,18 +34,22 @@ def consume(
     threads: int,
     on_ready: Callable[[], None],
 ) -> None:
-    """Run until SIGTERM. With one thread, work runs in this one: CUDA does not survive a fork."""
+    """Run until SIGTERM, in threads: CUDA does not survive a fork."""
     app = celery_app(node.settings)
-    free = threading.Semaphore(threads)
+    free, company, unanswered = threading.Semaphore(threads), Company(), 0
 
-    unanswered = 0
+    def run(kind: type[Work]) -> bool:
+        try:
+            return run_next(node, kind, handlers[kind], company.admits)
+        finally:
+            company.leave()
 
     def task() -> None:
         nonlocal unanswered
         unanswered = 0
         try:
             with free:
-                worked = [run_next(node, kind, handler) for kind, handler in handlers.items()]
+                worked = list(map(run, handlers))
             if any(worked):
                 for name in {queue, DELIVER}:
                     wake(app, name)
@@ -78,7 +83,7 @@ def consume(
     app.Worker(
         hostname=f"{queue}-{os.getpid()}@neurotrust",
         queues=[queue],
-        pool="solo" if threads == 1 else "threads",
+        pool="threads",
         concurrency=threads,
         quiet=True,
         without_gossip=True,

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
-from worker.db.queue import W, claim, renew, still_held
+from worker.db.queue import Admits, W, claim, renew, still_held
 from worker.db.tables import Work
 from worker.logs import describe
 from worker.node.context import Node
@@ -17,9 +17,11 @@ log = structlog.get_logger()
 _RETRY_SECONDS = 2
 
 
-def run_next(node: Node, kind: type[W], handler: Callable[[W], None]) -> bool:
+def run_next(
+    node: Node, kind: type[W], handler: Callable[[W], None], admits: Admits = bool
+) -> bool:
     """Claim and run the next due row of a kind. False if there was none."""
-    work = claim(node.database, kind, node.settings.lease_seconds)
+    work = claim(node.database, kind, node.settings.lease_seconds, admits)
     if work is None:
         return False
     finished = threading.Event()

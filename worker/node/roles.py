@@ -96,7 +96,9 @@ def analyse(node: Node) -> None:
             mode=settings.mode,
         )
     announce(node, ANALYSE, readers[0].device, has_gpu(), readers[0].bundle.version)
-    consume(node, ANALYSE, {Job: partial(analysis.analyse, node, pipeline)}, 1, _ready)
+    # While the networks read one series, the next is decoded. That can cost it an attempt.
+    threads = min(len(os.sched_getaffinity(0)), settings.max_attempts, 2)
+    consume(node, ANALYSE, {Job: partial(analysis.analyse, node, pipeline)}, threads, _ready)
 
 
 def deliver(node: Node) -> None:
