@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.protocols import by_patient, show
-from benchmarks.recipes import as_measured
+from benchmarks.recipes import as_measured, shortened
 from models.bundle import FINDER
 from models.classes import NO_TUMOUR, OTHER_LESION
 from models.datasets.cases import Case
@@ -38,14 +38,10 @@ class FromTheFinder(Run):
 
 
 _COMPACT = as_measured("ct-compact")
-_MIDDLE, _LARGER = (
-    _COMPACT.changed(partial(replace, backbone=backbone))
-    for backbone in ("mobilenetv2_100.ra_in1k", "tf_efficientnetv2_b0.in1k")
-)
+_LARGER = shortened(_COMPACT.changed(partial(replace, backbone="tf_efficientnetv2_b0.in1k")))
 DESIGNS = {
     "ct-compact": (_COMPACT, Run),
     "ct-hybrid": (as_measured("ct-hybrid"), Run),
-    "mobilenetv2": (_MIDDLE, Run),
     "efficientnet": (_LARGER, Run),
     "efficientnet-from-finder": (_LARGER, FromTheFinder),
 }

@@ -1,8 +1,8 @@
-"""Runs of the shipped recipe, shortened to suit a CPU, that answer two questions.
+"""Runs of the shipped recipe, shortened to suit a CPU, that answer three questions.
 
 python -m benchmarks.neurotrustnet DATA WORK_DIR
 
-Both borrow the shipped stripper, and neither is ever shipped.
+All borrow the shipped stripper, and none is ever shipped.
 """
 
 import sys
@@ -11,14 +11,16 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from benchmarks.protocols import by_patient, show, with_shipped_stripper
+from benchmarks.protocols import by_image, by_patient, show
 from models.bundle import FINDER
-from models.classes import TYPES
+from models.classes import CLASSES, TYPES
 from models.datasets.cases import HELD_OUT, Case
+from models.evaluation.measures import figures
 from models.evaluation.metrics import mean_by_patient
-from models.evaluation.readings import read_all
+from models.evaluation.readings import Reading, read_all
 from models.networks.rebuild import rebuilt
 from models.preprocessing import Preprocessing
 from models.readers import open_reader
@@ -50,17 +52,38 @@ def shortened(steps: int) -> LesionRecipe:
 
 
 def _stages(kind: type[Stages], recipe: LesionRecipe, cases: list[Case], work: Path) -> Stages:
-    stages = kind(recipe, Run(with_shipped_stripper(cases), work))
+    used = [replace(c, brain_mask=None) for c in cases if c.split == "train" or not c.whole]
+    stages = kind(recipe, Run(used, work))
     stages.run.begin(recipe)
     return stages
+
+
+def _readings(stages: Stages, measured: list[Case]) -> list[Reading]:
+    bundle = assemble("shortened", stages, stages.run.work / "bundle")
+    return read_all(open_reader(bundle), measured)
+
+
+def split_by_image(cases: list[Case], work: Path) -> None:
+    """The paper's protocol, where a patient's slices fall on both sides."""
+    cases, recipe = by_image(cases), shortened(300)
+    recipe = replace(recipe, finder=replace(recipe.finder, size=160, glance=None, steps=500))
+    tests = [case for case in cases if case.split == "test"]
+    readings = _readings(_stages(Stages, recipe, cases, work / "by-image"), tests)
+    likeliest = [
+        CLASSES[np.argmax(r.vector(CLASSES))] == r.case.label for r in readings if r.probabilities
+    ]
+    show(
+        protocol="by image",
+        likeliest_class_right=f"{sum(likeliest)} of {len(likeliest)}",
+        **{name: figure for name, figure in figures(readings).items() if "slices" in name},
+    )
 
 
 def leave_out(kind: str, cases: list[Case], work: Path) -> None:
     """What becomes of a type that no member, fusion or threshold has seen."""
     tests = [c for c in cases if c.split == "test" and c.label in TYPES and not c.whole]
     others = [case for case in cases if case.label != kind]
-    stages = _stages(BorrowedFinder, shortened(150), others, work / kind)
-    readings = read_all(open_reader(assemble("shortened", stages, work / kind / "bundle")), tests)
+    readings = _readings(_stages(BorrowedFinder, shortened(150), others, work / kind), tests)
     for name, unseen in (("unseen", True), ("known", False)):
         outcomes = Counter(
             "typed" if r.verdict.tumour_type else "untyped" if r.called else str(r.verdict.reason)
@@ -91,6 +114,7 @@ def without(step: str | None, cases: list[Case], work: Path) -> None:
 
 if __name__ == "__main__":
     everything, folder = by_patient(Path(sys.argv[1])), Path(sys.argv[2])
+    split_by_image(everything, folder)
     for left_out in TYPES:
         leave_out(left_out, everything, folder)
     for omitted in (None, "strip", "clahe", "z_score"):

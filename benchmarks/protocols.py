@@ -31,10 +31,5 @@ def by_image(cases: list[Case]) -> list[Case]:
     ]
 
 
-def with_shipped_stripper(cases: list[Case]) -> list[Case]:
-    """With no brain mask a run borrows it. Whole series serve for training alone."""
-    return [replace(c, brain_mask=None) for c in cases if c.split == "train" or not c.whole]
-
-
 def show(**figures: object) -> None:
     print(json.dumps(figures, default=str), flush=True)

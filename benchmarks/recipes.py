@@ -1,41 +1,40 @@
-"""Trains recipes on the public pictures, split by patient and by image, and scores them.
+"""Trains slice recipes on the public pictures, split by patient and by image, and scores them.
 
 python -m benchmarks.recipes DATA WORK_DIR RECIPE...
 python -m benchmarks.recipes --time RECIPE...
 
-The score is the share of slices whose likeliest class is right.
+The score is the share of slices whose likeliest class is right. Without a GPU the recipes are
+shortened.
 """
 
 import sys
 import timeit
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from benchmarks.protocols import by_image, by_patient, show, with_shipped_stripper
-from models.bundle import FINDER
+from benchmarks.protocols import by_image, by_patient, show
+from models.bundle import SHIPPED, Bundle
 from models.canvas import SIZE
 from models.classes import CLASSES
 from models.classifier import head_input
 from models.datasets.cases import HELD_OUT, Case
 from models.evaluation.metrics import mean_by_patient
-from models.networks.rebuild import rebuilt
 from models.networks.voter import Voter
 from models.readers import open_reader
 from models.runtime import OnnxSession
-from models.training.assembly import assemble
 from models.training.export import export
-from models.training.plans import Network, Recipe, SliceRecipe
+from models.training.loop import DEVICE
+from models.training.plans import Network, SliceRecipe
 from models.training.recipes import RECIPES
 from models.training.run import Run
 from models.training.samples import Sample, samples_of
 from models.training.slice_stages import SliceStages
-from models.training.stages import Stages
 from models.training.voters import class_of
 
 # The published figures were measured without these weights, which could not be downloaded.
@@ -45,10 +44,10 @@ STAND_INS = {
     "legacy_xception": "inception_v3.tv_in1k",
     "alexnet": "resnet18.a1_in1k",
 }
-LESION_LENGTH_BY_IMAGE = 0.25
+SHORT_SIZE, SHORT_LENGTH, VOTERS_BATCH = 128, 1 / 8, 10
 
 
-def as_measured(name: str) -> Recipe:
+def as_measured(name: str) -> SliceRecipe:
     """Frozen layers get a stand-in for missing weights. Others learn from scratch."""
 
     def change(plan: Network) -> Network:
@@ -61,61 +60,54 @@ def as_measured(name: str) -> Recipe:
     return RECIPES[name].changed(change)
 
 
-class BesideTheShipped(Stages):
-    """Trains only the networks that the shipped bundle lacks."""
+def shortened(recipe: SliceRecipe) -> SliceRecipe:
+    """What two cores can train: smaller images, and too few steps to stop early."""
 
-    @cached_property
-    def finder(self):
-        return rebuilt(self.run.donor, FINDER)
+    def change(plan: Network) -> Network:
+        batch = VOTERS_BATCH if recipe.head == "majority" else plan.batch
+        return replace(plan.scaled(SHORT_LENGTH), size=SHORT_SIZE, batch=batch, patience=None)
 
-    def member(self, plan):
-        donor = self.run.donor
-        shipped = plan.name in donor.manifest.members
-        return rebuilt(donor, plan.name) if shipped else super().member(plan)
+    return replace(recipe.changed(change), view=replace(recipe.view, size=SHORT_SIZE))
 
 
-def stages_of(name: str, protocol: str, cases: list[Case], work: Path) -> Stages | SliceStages:
-    """Recipes that have networks in common share a folder, and so train them once."""
-    recipe = as_measured(name)
-    cases = by_image(cases) if protocol == "image" else cases
-    if isinstance(recipe, SliceRecipe):
-        run = Run([case for case in cases if not case.whole], work / protocol / name)
-        run.begin(recipe)
-        return SliceStages(recipe, run)
-    run = Run(with_shipped_stripper(cases), work / protocol / "lesions")
-    run.work.mkdir(parents=True, exist_ok=True)
-    if protocol == "patient":
-        return BesideTheShipped(recipe, run)
-    return Stages(recipe.changed(lambda plan: plan.scaled(LESION_LENGTH_BY_IMAGE)), run)
+def stages_of(name: str, protocol: str, cases: list[Case], work: Path) -> SliceStages:
+    recipe = as_measured(name) if DEVICE.type == "cuda" else shortened(as_measured(name))
+    run = Run(by_image(cases) if protocol == "image" else cases, work / protocol / name)
+    run.begin(recipe)
+    return SliceStages(recipe, run)
 
 
-def judge(name: str, stages: Stages | SliceStages) -> Callable[[list[Sample]], Iterable[int]]:
-    """Gives the likeliest class of each slice."""
-    if isinstance(stages, SliceStages):
-        return lambda samples: stages.classify(list(stages.stripped(samples)))[1].argmax(1)
-    bundle = stages.run.donor
-    if not (isinstance(stages, BesideTheShipped) and name == bundle.manifest.name):
-        bundle = assemble(name, stages, stages.run.work / name)
-    reader = open_reader(bundle)
+def score(
+    cases: list[Case],
+    classes: tuple[str, ...],
+    likeliest: Callable[[list[Sample]], Iterable[int]],
+    **names: str,
+) -> None:
+    for split in HELD_OUT:
+        held = (c for c in cases if c.split == split and (split == "test" or c.sequence == "t1c"))
+        if samples := [s for c in held for s in samples_of(c) if class_of(s, classes) is not None]:
+            right = [
+                (sample.case.patient, answer == class_of(sample, classes))
+                for sample, answer in zip(samples, likeliest(samples), strict=True)
+            ]
+            show(**names, split=split, right=mean_by_patient(right))
+
+
+def score_trained(name: str, protocol: str, stages: SliceStages) -> None:
+    def likeliest(samples: list[Sample]) -> Iterable[int]:
+        return stages.classify(list(stages.stripped(samples)))[1].argmax(1)
+
+    score(stages.run.cases, stages.recipe.classes, likeliest, recipe=name, protocol=protocol)
+
+
+def score_shipped(cases: list[Case]) -> None:
+    reader = open_reader(Bundle.open(SHIPPED))
 
     def likeliest(sample: Sample) -> int:
         answer = reader.read(sample.case.scan()).probabilities
         return CLASSES.index(max(answer, key=answer.get)) if answer else -1
 
-    return lambda samples: map(likeliest, samples)
-
-
-def score(name: str, protocol: str, stages: Stages | SliceStages) -> None:
-    classes, likeliest = getattr(stages.recipe, "classes", CLASSES), judge(name, stages)
-    for split in HELD_OUT:
-        held = (c for c in stages.run.cases if c.split == split)
-        read = (s for c in held if split == "test" or c.sequence == "t1c" for s in samples_of(c))
-        if samples := [sample for sample in read if class_of(sample, classes) is not None]:
-            right = [
-                (sample.case.patient, answer == class_of(sample, classes))
-                for sample, answer in zip(samples, likeliest(samples), strict=True)
-            ]
-            show(recipe=name, protocol=protocol, split=split, right=mean_by_patient(right))
+    score(cases, CLASSES, partial(map, likeliest), recipe="shipped", protocol="patient")
 
 
 def time_recipe(name: str) -> None:
@@ -143,6 +135,8 @@ if __name__ == "__main__":
         for recipe in sys.argv[2:]:
             time_recipe(recipe)
     else:
-        everything = by_patient(Path(sys.argv[1]))
+        pictures = by_patient(Path(sys.argv[1]) / "mr-slices")
+        score_shipped(pictures)
         for recipe, split_by in product(sys.argv[3:], ("patient", "image")):
-            score(recipe, split_by, stages_of(recipe, split_by, everything, Path(sys.argv[2])))
+            trained = stages_of(recipe, split_by, pictures, Path(sys.argv[2]))
+            score_trained(recipe, split_by, trained)
