@@ -3,6 +3,7 @@
 import struct
 import threading
 from io import BytesIO
+from socketserver import BaseServer
 
 import pydicom
 import pytest
@@ -55,7 +56,8 @@ def shelf():
     server = listener.bind("127.0.0.1", shelf.port, None)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     yield shelf
-    server.socket.close()
+    BaseServer.shutdown(server)
+    server.server_close()
 
 
 def pdu(*fragments, context=STORAGE):
