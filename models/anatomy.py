@@ -101,18 +101,23 @@ class Cranium:
 
     def side_of(self, voxels: Array) -> Side | None:
         """The side of the head's own midline, wherever and however the head lies in the scanner."""
-        if self.scan.affine is None:
+        if self._midline is None:
             return None
-        skull = self.scan.stored_points(self.axis, self._points) @ self.scan.steps
-        centre = skull.mean(0)
-        if not self._spans_head(skull):
-            return None
-        normal = _mirror_normal(skull - centre)
+        centre, normal = self._midline
         offsets = (voxels @ self.scan.steps - centre) @ normal
         low, middle, high = np.percentile(offsets, (30, 50, 70))
         if abs(middle) < _MIDLINE_MM or low < 0 < high:
             return Side.MIDLINE
         return Side.LEFT if middle > 0 else Side.RIGHT
+
+    @cached_property
+    def _midline(self) -> tuple[Array, Array] | None:
+        """A point on that plane, and its leftward normal."""
+        if self.scan.affine is None:
+            return None
+        skull = self.scan.stored_points(self.axis, self._points) @ self.scan.steps
+        centre = skull.mean(0)
+        return (centre, _mirror_normal(skull - centre)) if self._spans_head(skull) else None
 
     def _spans_head(self, skull: Array) -> bool:
         """A few sagittal slices show no midline to compare with."""

@@ -19,6 +19,7 @@ from models.nifti import scan_of
 from models.preprocessing import CROP_SIZE, Preprocessing, lesion_crop
 from models.readers import Readers
 from models.survey import Survey
+from worker import start_up
 from worker.pipeline import Pipeline, read_volume
 from worker.settings import Mode
 
@@ -62,6 +63,7 @@ def main(data: Path, _: Path) -> None:
     pipeline = Pipeline(Readers(device="cpu"), Mode.CLINICAL)
     reader, bet = pipeline.readers["mr"], BrainExtraction(no_gpu=True)
     eager = Eager(reader.bundle)
+    start_up.end()
     for folder in (data / "dicom" / name for name in SERIES):
         files = sorted(folder.iterdir())
         race(
