@@ -104,7 +104,7 @@ class Postgres:
             self._control,
             "start",
             "-o",
-            f"-p {self.port} -h 127.0.0.1 -k {self._folder}",
+            f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c fsync=off",
             "-l",
             "log",
         )
@@ -113,7 +113,7 @@ class Postgres:
         self._run(self._control, "stop", "-m", "fast")
 
     def close(self):
-        self.stop()
+        self._run(self._control, "stop", "-m", "immediate")
         shutil.rmtree(self._folder)
 
     def new_database(self):
