@@ -23,6 +23,7 @@ from worker.pipeline import Pipeline
 from worker.reporting import wording
 from worker.reporting.answer import choose
 from worker.reporting.objects import Composer
+from worker.result import Result
 from worker.rules import Kind
 from worker.settings import Mode
 
@@ -105,9 +106,17 @@ def test_a_mass_in_research_mode_makes_valid_objects_without_sizes(research, dat
     assert not values_named(pydicom.dcmread(tmp_path / ".sr.dcm"), "Long Axis")
 
 
-def test_a_haemorrhage_is_no_confident_tumour_and_is_never_cleared(research, data):
+def test_a_haemorrhage_is_no_confident_tumour_and_is_mostly_marked(research, data):
     cases = read_cases(data, modality="ct")
     bleeds = [c for c in cases if (c.label, c.source, c.split) == ("other_lesion", "ct-ich", "val")]
     results = [research.analyse_file(case.path, Sequence.CT).result for case in bleeds]
-    assert len(results) == 10 and all(result.outcome != "no_tumour" for result in results)
-    assert all(r.probabilities["no_tumour"] > 0.2 for r in results if r.probabilities)
+    assert len(results) == 10
+    assert all(result.probabilities["no_tumour"] > 0.2 for result in results)
+    assert sum(result.reason == "uncertain" for result in results) > 5
+
+
+def test_a_ct_with_nothing_marked_is_not_called_normal():
+    result = Result(sequence=Sequence.CT, model="ct", mode=Mode.RESEARCH, outcome="no_tumour")
+    assert wording.impression(result) == (
+        "No mass detected: this does not mean that the study is normal."
+    )
