@@ -3,8 +3,8 @@
 python -m benchmarks.recipes DATA WORK_DIR RECIPE...
 python -m benchmarks.recipes --time RECIPE...
 
-The score is the share of slices whose likeliest class is right. Without a GPU the recipes are
-shortened.
+The score is the share of slices whose likeliest class is right. Without a GPU the recipes that
+train a network are shortened. `shipped` in place of a recipe scores the shipped bundle.
 """
 
 import sys
@@ -12,7 +12,6 @@ import timeit
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +44,7 @@ STAND_INS = {
     "alexnet": "resnet18.a1_in1k",
 }
 SHORT_SIZE, SHORT_LENGTH, VOTERS_BATCH = 128, 1 / 8, 10
+LONGER = {"rapidnet": 1, "adaptovision": 1 / 2}
 
 
 def as_measured(name: str) -> SliceRecipe:
@@ -60,18 +60,21 @@ def as_measured(name: str) -> SliceRecipe:
     return RECIPES[name].changed(change)
 
 
-def shortened(recipe: SliceRecipe) -> SliceRecipe:
-    """What two cores can train: smaller images, and too few steps to stop early."""
+def shortened(recipe: SliceRecipe, length: float = SHORT_LENGTH) -> SliceRecipe:
+    """What two cores can train: smaller images, and a share of the steps."""
 
     def change(plan: Network) -> Network:
         batch = VOTERS_BATCH if recipe.head == "majority" else plan.batch
-        return replace(plan.scaled(SHORT_LENGTH), size=SHORT_SIZE, batch=batch, patience=None)
+        patience = plan.patience if length == 1 else None
+        return replace(plan.scaled(length), size=SHORT_SIZE, batch=batch, patience=patience)
 
     return replace(recipe.changed(change), view=replace(recipe.view, size=SHORT_SIZE))
 
 
 def stages_of(name: str, protocol: str, cases: list[Case], work: Path) -> SliceStages:
-    recipe = as_measured(name) if DEVICE.type == "cuda" else shortened(as_measured(name))
+    recipe = as_measured(name)
+    if DEVICE.type == "cpu" and any(plan.steps for plan in recipe.members):
+        recipe = shortened(recipe, LONGER.get(name, SHORT_LENGTH))
     run = Run(by_image(cases) if protocol == "image" else cases, work / protocol / name)
     run.begin(recipe)
     return SliceStages(recipe, run)
@@ -136,7 +139,10 @@ if __name__ == "__main__":
             time_recipe(recipe)
     else:
         pictures = by_patient(Path(sys.argv[1]) / "mr-slices")
-        score_shipped(pictures)
-        for recipe, split_by in product(sys.argv[3:], ("patient", "image")):
-            trained = stages_of(recipe, split_by, pictures, Path(sys.argv[2]))
-            score_trained(recipe, split_by, trained)
+        for recipe in sys.argv[3:]:
+            if recipe == "shipped":
+                score_shipped(pictures)
+                continue
+            for split_by in ("patient", "image"):
+                trained = stages_of(recipe, split_by, pictures, Path(sys.argv[2]))
+                score_trained(recipe, split_by, trained)
