@@ -110,7 +110,7 @@ def test_a_haemorrhage_is_no_confident_tumour_and_is_mostly_marked(research, dat
     cases = read_cases(data, modality="ct")
     bleeds = [c for c in cases if (c.label, c.source, c.split) == ("other_lesion", "ct-ich", "val")]
     results = [research.analyse_file(case.path, Sequence.CT).result for case in bleeds]
-    assert len(results) == 10
+    assert len(results) == 10 and all(result.outcome != "no_tumour" for result in results)
     assert all(result.probabilities["no_tumour"] > 0.2 for result in results)
     assert sum(result.reason == "uncertain" for result in results) > 5
 
