@@ -44,7 +44,11 @@ STAND_INS = {
     "alexnet": "resnet18.a1_in1k",
 }
 SHORT_SIZE, SHORT_LENGTH, VOTERS_BATCH = 128, 1 / 8, 10
-LONGER = {"rapidnet": 1, "adaptovision": 1 / 2}
+LONGER = {
+    "rapidnet": 1,
+    "adaptovision": 1 / 2,
+    "cnn-ensemble": 1 / 4,
+}
 
 
 def as_measured(name: str) -> SliceRecipe:
