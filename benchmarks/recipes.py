@@ -48,6 +48,7 @@ LONGER = {
     "rapidnet": 1,
     "adaptovision": 1 / 2,
     "cnn-ensemble": 1 / 4,
+    "vit-ensemble": 1 / 4,
 }
 
 
