@@ -49,6 +49,7 @@ LONGER = {
     "adaptovision": 1 / 2,
     "cnn-ensemble": 1 / 4,
     "vit-ensemble": 1 / 4,
+    "parallel-integration": 1 / 4,
 }
 
 
