@@ -112,22 +112,26 @@ def test_redis_is_flushed_and_postgresql_restarted(ward):
 
 @pytest.mark.parametrize("fault", ["hangs", "crashes"])
 def test_a_poisonous_series_is_parked_and_holds_up_no_other(fault, t1c, tmp_path):
+    # The time limit binds the other series too, so beside a hang that one is a single tiny image.
+    timeout, other, answer = {
+        "hangs": (6, small(1), ("not_assessed", "not_head")),
+        "crashes": (600, halved(t1c), ("tumour", None)),
+    }[fault]
     with started(tmp_path, "listen") as node:
         storescu(node.port, *save(small(1), tmp_path / "poison"))
         (poison, *_) = (tmp_path / "node/spool").rglob("*.dcm")
-        storescu(node.port, *save(halved(t1c), tmp_path / "in"))
+        storescu(node.port, *save(other, tmp_path / "in"))
     # Opening a pipe blocks until someone writes to it, so the worker hangs on this series alone.
     poison.unlink()
     os.mkfifo(poison)
-    timeout = 6 if fault == "hangs" else 600
     with started(tmp_path, lease_seconds=2, job_timeout_seconds=timeout, max_attempts=1) as node:
         for death in (1, 2) if fault == "crashes" else ():
             wait_for(lambda: node.rows()[1]["state"] == "running")
             node.child("analyse").kill()
             wait_for(lambda n=death: len(node.events("lapsed leases freed")) == n)
         good, bad = node.settled(2)
-    assert (good["outcome"], bad["reason"]) == ("tumour", "failed")
-    assert bad["error"] == "its worker died or hung"
+    assert (good["outcome"], good["reason"]) == answer
+    assert (bad["reason"], bad["error"]) == ("failed", "its worker died or hung")
 
 
 def test_a_series_that_dies_beside_a_poisonous_one_is_tried_again_alone(tmp_path):
