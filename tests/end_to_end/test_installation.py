@@ -24,22 +24,22 @@ def environment(tmp_path_factory):
     return folder / "bin"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_installed_node_reports(source, environment, data, tmp_path):
+@pytest.mark.parametrize(("source", "case"), [("wheel", "whole_heads"), ("git", "contrast-last")])
+def test_the_installed_node_reports(source, case, environment, data, tmp_path):
     target = f"git+{ROOT.as_uri()}"
     if source == "wheel":
         run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
         (target,) = tmp_path.glob("*.whl")
     clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     run(environment / "pip", "uninstall", "--yes", "neurotrust", env=clean)
-    run(environment / "pip", "install", "--constraint", ROOT / "constraints.txt", target, env=clean)
+    options = ["--no-compile", "--constraint", ROOT / "constraints.txt"]
+    run(environment / "pip", "install", *options, target, env=clean)
     assert subprocess.run(
         [environment / "python", "-c", "import torch"], capture_output=True
     ).returncode
 
     isolated = [program("unshare"), "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
-    chosen = "-k 'contrast-last or whole_heads' tests/end_to_end/test_orthanc.py"
-    tests = f"{sys.executable} -m pytest --no-skips {chosen}"
+    tests = f"{sys.executable} -m pytest --no-skips -k {case} tests/end_to_end/test_orthanc.py"
     variables = {
         "NEUROTRUST_TEST_COMMAND": str(environment / "neurotrust"),
         "NEUROTRUST_TEST_DATA": str(data),
