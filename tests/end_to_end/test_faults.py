@@ -124,7 +124,8 @@ def test_a_poisonous_series_is_parked_and_holds_up_no_other(fault, t1c, tmp_path
     # Opening a pipe blocks until someone writes to it, so the worker hangs on this series alone.
     poison.unlink()
     os.mkfifo(poison)
-    with started(tmp_path, lease_seconds=2, job_timeout_seconds=timeout, max_attempts=1) as node:
+    limits = {"lease_seconds": 2, "job_timeout_seconds": timeout, "max_attempts": 1}
+    with started(tmp_path, "work", **limits) as node:
         for death in (1, 2) if fault == "crashes" else ():
             wait_for(lambda: node.rows()[1]["state"] == "running")
             node.child("analyse").kill()

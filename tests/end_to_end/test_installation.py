@@ -39,7 +39,8 @@ def test_the_installed_node_reports(source, case, environment, data, tmp_path):
     ).returncode
 
     isolated = [program("unshare"), "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
-    tests = f"{sys.executable} -m pytest --no-skips -k {case} tests/end_to_end/test_orthanc.py"
+    chosen = f"-m installed -k {case} tests/end_to_end/test_orthanc.py"
+    tests = f"{sys.executable} -m pytest --no-skips {chosen}"
     variables = {
         "NEUROTRUST_TEST_COMMAND": str(environment / "neurotrust"),
         "NEUROTRUST_TEST_DATA": str(data),

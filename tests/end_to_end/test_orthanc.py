@@ -11,7 +11,11 @@ GLIOMA, LEFT = "393564001", "7771000"
 SERIES = ["t1c", "t1", "t2", "flair", "adc", "tumour-mask"]
 
 
-@pytest.mark.parametrize("order", [SERIES, SERIES[::-1]], ids=["contrast-first", "contrast-last"])
+@pytest.mark.parametrize(
+    "order",
+    [SERIES, pytest.param(SERIES[::-1], marks=pytest.mark.installed)],
+    ids=["contrast-first", "contrast-last"],
+)
 def test_a_study_gets_one_report(order, data, t1c, tmp_path):
     port = free_port()
     with (
@@ -68,6 +72,7 @@ def test_a_study_gets_one_report(order, data, t1c, tmp_path):
     assert not [word for word in ("Gbm-Study", "PGBM", t1c[0].StudyInstanceUID) if word in log]
 
 
+@pytest.mark.installed
 def test_whole_heads(data, tmp_path):
     port, names = free_port(), ["tumour-3d-t1c", "volunteer-3d-t1-sagittal", "enhanced-mr-t1"]
     with (
